@@ -18,6 +18,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
@@ -106,6 +107,20 @@ int open64(const char *name, int flags, ...) {
     int opened = open_at(AT_FDCWD, name, flags, rest);
     va_end(rest);
     return opened;
+}
+
+// As on a kernel without openat2, so that each step of a path is a call that can be made to fail.
+long syscall(long number, ...) {
+    va_list rest;
+    long a[6];
+    va_start(rest, number);
+    for (size_t i = 0; i < sizeof a / sizeof *a; i++)
+        a[i] = va_arg(rest, long);
+    va_end(rest);
+    if (number != SYS_openat2)
+        return REAL(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+    errno = ENOSYS;
+    return -1;
 }
 
 // Only a file that was written has an error to report here, and it is closed all the same.

@@ -7,16 +7,28 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+enum { FOLDER_FLAGS = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC };
+
 static int open_folder(int parent, const char *base, bool make) {
-    const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-    int fd = openat(parent, base, flags);
+    int fd = openat(parent, base, FOLDER_FLAGS);
     if (fd < 0 && errno == ENOENT && make && (mkdirat(parent, base, ACCESSPERMS) == 0 || errno == EEXIST))
-        fd = openat(parent, base, flags);
+        fd = openat(parent, base, FOLDER_FLAGS);
+    return fd;
+}
+
+// One call, however deep. It makes no folder and needs Linux 5.6, so its failure settles nothing.
+static int open_parent_at_once(int root, const char *name) {
+    const struct open_how how = {.flags = FOLDER_FLAGS, .resolve = RESOLVE_NO_SYMLINKS};
+    char *folder = path_folder(name);
+    int fd = (int)syscall(SYS_openat2, root, folder[0] ? folder : ".", &how, sizeof how);
+    free(folder);
     return fd;
 }
 
@@ -26,8 +38,10 @@ int posix_open_parent(struct posix_store *posix, const char *name, bool make) {
         errno = posix->root < 0 ? ENOENT : EPERM;
         return -1;
     }
+    int fd = open_parent_at_once(posix->root, name);
+    if (fd >= 0)
+        return fd;
     char *parts = string_copy(name), *rest = parts;
-    int fd = -1;
     do {
         int next = open_folder(fd < 0 ? posix->root : fd, strchr(rest, '/') ? strsep(&rest, "/") : ".", make);
         io_close(&fd);
