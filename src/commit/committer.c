@@ -7,16 +7,24 @@
 // Where each batch takes a segment of its own.
 #define LONG_BATCH_WAIT (2 * SECOND)
 enum { BATCH_FILES = 1024, BATCH_BYTES = 32 << 20 };
+// No command runs beside the last batch, so it had better be small. Towards the end, a batch is due when it has a
+// quarter as many files as are left.
+enum { LATE_BATCH_FILES = 64, LATE_BATCH_SHARE = 4 };
 
 static bool is_full(const struct committer *committer) {
     return committer->count >= BATCH_FILES || committer->bytes >= BATCH_BYTES;
 }
 
+static bool is_due(const struct committer *committer) {
+    return is_full(committer) || (committer->cheap && committer->count >= LATE_BATCH_FILES &&
+                                  committer->count >= backlog_left(&committer->run->backlog) / LATE_BATCH_SHARE);
+}
+
 // Returns false with the last batch.
 static bool take_batch(struct committer *committer, struct result **batch) {
-    int64_t wait = committer->run->ledger.chain.flushes ? BATCH_WAIT : LONG_BATCH_WAIT;
+    int64_t wait = committer->cheap ? BATCH_WAIT : LONG_BATCH_WAIT;
     pthread_mutex_lock(&committer->mutex);
-    for (int64_t deadline = clock_now() + wait; !committer->closed && !is_full(committer) && clock_now() < deadline;)
+    for (int64_t deadline = clock_now() + wait; !committer->closed && !is_due(committer) && clock_now() < deadline;)
         clock_wait_until(&committer->due, &committer->mutex, deadline);
     *batch = committer->first;
     committer->first = NULL;
@@ -58,7 +66,8 @@ int committer_start(struct committer *committer, struct run *run, struct error *
                                     .mutex = PTHREAD_MUTEX_INITIALIZER,
                                     .due = PTHREAD_COND_INITIALIZER,
                                     .room = PTHREAD_COND_INITIALIZER,
-                                    .last = &committer->first};
+                                    .last = &committer->first,
+                                    .cheap = run->ledger.chain.flushes};
     return thread_start(&committer->thread, commit_batches, committer, err);
 }
 
@@ -70,7 +79,7 @@ void committer_submit(struct committer *committer, struct result *result) {
     committer->last = &result->next;
     committer->count += result->staged.count > 1 ? result->staged.count : 1;
     committer->bytes += result->file.facts.bytes_out;
-    if (is_full(committer))
+    if (is_due(committer))
         pthread_cond_signal(&committer->due);
     pthread_mutex_unlock(&committer->mutex);
 }

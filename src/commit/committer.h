@@ -13,6 +13,7 @@ struct committer {
     struct result **last;
     size_t count;
     uint64_t bytes;
+    bool cheap; // a batch takes no journal segment of its own
     bool closed;
 };
 

@@ -48,6 +48,13 @@ struct entry *backlog_pop(struct backlog *backlog) {
     return entry;
 }
 
+size_t backlog_left(struct backlog *backlog) {
+    pthread_mutex_lock(&backlog->mutex);
+    size_t left = backlog->closed ? backlog->count : SIZE_MAX;
+    pthread_mutex_unlock(&backlog->mutex);
+    return left;
+}
+
 void backlog_close(struct backlog *backlog) {
     pthread_mutex_lock(&backlog->mutex);
     backlog->closed = true;

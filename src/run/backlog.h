@@ -21,6 +21,8 @@ void backlog_init(struct backlog *backlog);
 void backlog_push(struct backlog *backlog, struct entry *entry, uint64_t size);
 // Waits for the next input. NULL when there will be no more.
 struct entry *backlog_pop(struct backlog *backlog);
+// How many inputs are still to be popped, or SIZE_MAX while more may be pushed.
+size_t backlog_left(struct backlog *backlog);
 // Nothing more will be pushed.
 void backlog_close(struct backlog *backlog);
 // Nothing more will be popped.
