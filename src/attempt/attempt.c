@@ -42,6 +42,9 @@ static int execute(struct attempt *attempt, struct outcome *outcome, struct erro
     int status = pump_run(&attempt->slot->keeper, &pipeline, attempt->input_path ? NULL : &attempt->input,
                           attempt->output.store ? &attempt->output : NULL, outcome, err);
     pipeline_release(&pipeline);
+    // A worker that also fetches or uploads needs whichever CPU is free.
+    if (places_lanes(&attempt->run->places) == 0)
+        home_settle(attempt->slot->keeper.home);
     if (status == 0)
         warmth_learn(&attempt->slots->warmth, outcome);
     return status;

@@ -60,8 +60,7 @@ static void *work(void *context) {
 
 // Those beyond the slots fetch and upload while the others' commands run.
 static unsigned count_workers(const struct run *run) {
-    unsigned reading = run->places.input->lanes, writing = run->places.target->lanes;
-    return run->job->jobs + (reading > writing ? reading : writing);
+    return run->job->jobs + places_lanes(&run->places);
 }
 
 int scheduler_prepare(struct run *run, struct error *err) {

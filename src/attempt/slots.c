@@ -38,12 +38,21 @@ void slots_dismiss(struct slots *slots, uint64_t size) {
     pthread_mutex_unlock(&slots->mutex);
 }
 
+// The link to a free slot at this thread's home, or else to the first free one.
+static struct slot **choose_free(struct slots *slots) {
+    for (struct slot **link = &slots->free; *link; link = &(*link)->next_free) {
+        if (home_is_ours((*link)->keeper.home))
+            return link;
+    }
+    return &slots->free;
+}
+
 struct slot *slots_take(struct slots *slots) {
     pthread_mutex_lock(&slots->mutex);
     while (!slots->free || slots->pauses > 0)
         pthread_cond_wait(&slots->freed, &slots->mutex);
-    struct slot *slot = slots->free;
-    slots->free = slot->next_free;
+    struct slot **link = choose_free(slots), *slot = *link;
+    *link = slot->next_free;
     pthread_mutex_unlock(&slots->mutex);
     return slot;
 }

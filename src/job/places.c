@@ -75,6 +75,10 @@ int places_check_result(const struct places *places, const char *name, struct er
     return reserved ? error_set(err, ERROR_FILE, "its output '%s' would lie in mapstream's own folder", name) : 0;
 }
 
+unsigned places_lanes(const struct places *places) {
+    return places->input->lanes > places->target->lanes ? places->input->lanes : places->target->lanes;
+}
+
 void places_close(struct places *places) {
     store_close(places->input);
     store_close(places->output);

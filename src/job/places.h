@@ -22,4 +22,6 @@ MUST_CHECK int places_open(struct places *places, const struct job *job, const s
 MUST_CHECK int places_check_spelling(const struct places *places, const char *name, struct error *err);
 // Fails if a result may not have this name in the target.
 MUST_CHECK int places_check_result(const struct places *places, const char *name, struct error *err);
+// The lanes of the store that has more.
+unsigned places_lanes(const struct places *places);
 void places_close(struct places *places);

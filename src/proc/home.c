@@ -4,7 +4,7 @@
 
 // Like the affinity itself, these belong to a thread.
 static _Thread_local cpu_set_t inherited;
-static _Thread_local bool settled;
+static _Thread_local struct home ours;
 
 struct home home_choose(unsigned slot, unsigned slot_count) {
     cpu_set_t allowed;
@@ -17,16 +17,25 @@ struct home home_choose(unsigned slot, unsigned slot_count) {
 }
 
 void home_settle(struct home home) {
-    settled = false;
-    if (!home.exists || sched_getaffinity(0, sizeof inherited, &inherited))
+    if (!home.exists || home_is_ours(home) || (!ours.exists && sched_getaffinity(0, sizeof inherited, &inherited)))
         return;
     cpu_set_t only;
     CPU_ZERO(&only);
     CPU_SET(home.cpu, &only);
-    settled = sched_setaffinity(0, sizeof only, &only) == 0;
+    if (sched_setaffinity(0, sizeof only, &only) == 0)
+        ours = home;
+}
+
+bool home_is_ours(struct home home) {
+    return home.exists && ours.exists && home.cpu == ours.cpu;
 }
 
 void home_leave(void) {
-    if (settled)
+    home_release_child();
+    ours.exists = false;
+}
+
+void home_release_child(void) {
+    if (ours.exists)
         sched_setaffinity(0, sizeof inherited, &inherited);
 }

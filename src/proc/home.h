@@ -1,4 +1,4 @@
-// A slot's home is the one CPU on which its keeper, its spares and the worker that waits for them run. Commands start
+// A slot's home is the one CPU on which its keeper, its spares and the worker that feeds them run. Commands start
 // there, and are free to leave.
 //
 // The steps of a file follow one another. Left to itself, the kernel wakes each on whichever CPU is idle just then, so
@@ -14,7 +14,11 @@ struct home {
 
 // There is none while there are CPUs to spare: the kernel then knows better which are free.
 struct home home_choose(unsigned slot, unsigned slot_count);
-// Ties this thread to its home, if that exists.
+// Ties this thread to the home, if that exists.
 void home_settle(struct home home);
-// Gives this thread, or its child after vfork, the CPUs that it had before.
+// Whether this thread is tied to that home.
+bool home_is_ours(struct home home);
+// Gives this thread the CPUs that it had before.
 void home_leave(void);
+// The same for its child after vfork, which must change none of the memory that they share.
+void home_release_child(void);

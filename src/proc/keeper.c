@@ -57,6 +57,8 @@ static int start(struct keeper *keeper, struct error *err) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         return error_system(err, errno, "can't make a socket pair");
+    // The keeper gives its commands the CPUs that it inherits.
+    home_leave();
     int code = spawn(keeper, ends[1]);
     io_close(&ends[1]);
     keeper->socket = ends[0];
@@ -86,10 +88,7 @@ void keeper_cancel(struct keeper *keeper) {
 }
 
 int keeper_await(struct keeper *keeper, struct outcome *outcome, struct error *err) {
-    home_settle(keeper->home);
-    int status = protocol_receive_outcome(keeper->socket, outcome);
-    home_leave();
-    if (status)
+    if (protocol_receive_outcome(keeper->socket, outcome))
         return lost(keeper, err);
     if (outcome->start_error)
         return error_system(err, outcome->start_error, "can't start a process");

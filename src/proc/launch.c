@@ -16,7 +16,7 @@ static _Noreturn void become(const struct launch *launch) {
     sigemptyset(&none);
     setpgid(0, launch->group);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    home_leave();
+    home_release_child();
     for (int fd = 0; fd < 3; fd++) {
         if (launch->fds[fd] != fd && dup2(launch->fds[fd], fd) < 0)
             _exit(126);
