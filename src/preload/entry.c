@@ -4,23 +4,17 @@
 // before any constructor has run, even the C library's. Each process then runs all of the program's code for itself.
 #include "preload/kernel.h"
 #include "preload/park.h"
+#include "preload/text.h"
 
 #include <elf.h>
 #include <stdint.h>
 
 enum { ADDED_VARIABLES = 2 };
 
-// What follows `prefix`, or NULL.
-static const char *after(const char *text, const char *prefix) {
-    while (*prefix && *text == *prefix)
-        text++, prefix++;
-    return *prefix ? NULL : text;
-}
-
 // The first of the variables that the keeper added, or NULL.
 static char **find_added(char **variables) {
     for (; variables && variables[0] && variables[1]; variables++) {
-        if (after(variables[0], "LD_PRELOAD=") && after(variables[1], WARM_SOCKET_VARIABLE))
+        if (text_after(variables[0], "LD_PRELOAD=") && text_after(variables[1], WARM_SOCKET_VARIABLE))
             return variables;
     }
     return NULL;
@@ -28,7 +22,7 @@ static char **find_added(char **variables) {
 
 static int read_socket(const char *variable) {
     int socket = 0;
-    for (const char *digit = after(variable, WARM_SOCKET_VARIABLE); *digit; digit++)
+    for (const char *digit = text_after(variable, WARM_SOCKET_VARIABLE); *digit; digit++)
         socket = socket * 10 + (*digit - '0');
     return socket;
 }

@@ -1,42 +1,16 @@
 #include "preload/locale.h"
 
 #include "preload/kernel.h"
+#include "preload/library.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <gnu/libc-version.h>
 #include <langinfo.h>
 #include <locale.h>
-#include <stdbool.h>
 #include <stdint.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-// Before glibc 2.34 it is in a library that the program may not have.
-#pragma weak dladdr
-
 enum { SMALL_PAGE = 4096, FILE_MAGIC = 0x20031115 };
-
-typedef void any_function(void);
-
-static void *library_of(any_function *function) {
-    Dl_info info;
-    return dladdr(__extension__(void *) function, &info) ? info.dli_fbase : NULL;
-}
-
-// A replacement, such as another allocator, must not run before its own constructor.
-static bool is_all_glibc(void) {
-    any_function *const used[] = {(any_function *)newlocale,   (any_function *)nl_langinfo_l, (any_function *)mmap,
-                                  (any_function *)getpagesize, (any_function *)malloc,        (any_function *)calloc,
-                                  (any_function *)realloc,     (any_function *)free};
-    const void *glibc = dladdr ? library_of((any_function *)gnu_get_libc_version) : NULL;
-    for (size_t i = 0; glibc && i < sizeof used / sizeof *used; i++) {
-        if (library_of(used[i]) != glibc)
-            return false;
-    }
-    return glibc != NULL;
-}
 
 static void make_anonymous(char *page) {
     static char saved[SMALL_PAGE];
@@ -66,7 +40,9 @@ static void merge_small_files(locale_t locale) {
 }
 
 void locale_load_ahead(char **variables) {
-    if (!is_all_glibc())
+    any_function *const used[] = {(any_function *)newlocale, (any_function *)nl_langinfo_l, (any_function *)mmap,
+                                  (any_function *)getpagesize, NULL};
+    if (!library_is_all_glibc(used))
         return;
     environ = variables;
     // It is never freed, since that would unload the files.

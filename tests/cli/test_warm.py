@@ -23,7 +23,7 @@ __attribute__((constructor)) static void testify(void) {
     close(fd);
 }
 """
-HEADERS = "elf.h errno.h fcntl.h langinfo.h locale.h pthread.h semaphore.h stdio.h stdlib.h sys/auxv.h unistd.h"
+HEADERS = "dlfcn elf errno fcntl langinfo locale pthread semaphore stdio stdlib sys/auxv unistd"
 # Notes each time that it runs, and copies its input.
 COPIER = r"""
 int main(void) {
@@ -48,7 +48,7 @@ __attribute__((destructor)) static void end(void) {
 
 
 def compile_c(path, source, *flags):
-    includes = "".join(f"#include <{header}>\n" for header in HEADERS.split())
+    includes = "".join(f"#include <{header}.h>\n" for header in HEADERS.split())
     line = ["cc", "-D_GNU_SOURCE", "-w", "-pthread", "-o", path, "-xc", "-", "-xnone", *flags]
     subprocess.run(line, input=(includes + source).encode(), check=True, timeout=200)
     return str(Path(path).resolve())
@@ -132,12 +132,14 @@ def test_each_stage_of_a_pipeline_is_parked_in_each_slot(witness):
 
 
 @pytest.mark.parametrize("program", ["grep", "zgrep"], ids=["warm", "cold"])
-def test_keepers_have_a_cpu_each_and_commands_have_them_all(program):
+@pytest.mark.parametrize("share", [1, 8])
+def test_keepers_have_a_cpu_each_and_commands_have_them_all(program, share):
     cpus = sorted(os.sched_getaffinity(0))
-    write("in", numbered(4 * len(cpus)))
+    slots = share * len(cpus)
+    write("in", numbered(4 * slots))
     # The last stage is warm either way, and prints what its keeper has.
     keepers = "bash -c 'cat; grep -h Cpus_allowed_list /proc/$PPID/status'"
-    run("in", f"{program} -h Cpus_allowed_list /proc/self/status | {keepers}", "out", "--warm", f"-j{len(cpus)}")
+    run("in", f"{program} -h Cpus_allowed_list /proc/self/status | {keepers}", "out", "--warm", f"-j{slots}")
     seen = [re.findall(r"\t(.*)", output.decode()) for output in tree("out").values()]
     assert {own for own, _ in seen} == set(
         re.findall(r"Cpus_allowed_list:\t(.*)", Path("/proc/self/status").read_text())
@@ -265,6 +267,71 @@ def test_a_programs_own_allocator_is_not_called_ahead_of_it():
     assert set(both_ways("./tool", "--env", "LC_ALL=C.UTF-8").values()) == {b"0"}
 
 
+@pytest.mark.parametrize("linking", ["-pie -Wl,-z,lazy", "-no-pie -fno-pic -Wl,-z,lazy", "-pie -Wl,-z,now,-z,relro"])
+def test_each_call_reaches_the_function_that_it_does_in_a_cold_run(linking, witness):
+    # An old version of a function, one that is replaced, one whose address is taken, and one that picks its code late.
+    source = r"""
+        __asm__(".symver realpath, realpath@GLIBC_2.2.5");
+        int picked(void);
+        int main(void) {
+            int (*volatile taken)(const char *) = atoi;
+            printf("%d %ld %d %d %d", !realpath("/", NULL), random(), atoi("3"), taken("4"), picked());
+        }"""
+    library = r"""
+        static int ready;
+        static int early(void) { return 0; }
+        static int late(void) { return 5; }
+        __attribute__((constructor)) static void prepare(void) { ready = !!getenv("PATH"); }
+        static void *pick(void) { return ready ? late : early; }
+        int picked(void) __attribute__((ifunc("pick")));"""
+    compile_c("tool", source, *linking.split(), compile_library("libpick.so", library))
+    replacement = compile_library("librandom.so", WITNESS + "long random(void) { return 2; }")
+    write("in", numbered(3))
+    outputs = both_ways("./tool", "--timeout", "60", *witness, "--env", f"LD_PRELOAD={replacement}")
+    assert set(outputs.values()) == {b"1 2 3 4 0" if "now" in linking else b"1 2 3 4 5"}
+    assert execs("tool") == (3, 1)
+
+
+@pytest.mark.parametrize("version", ["OTHER_1", "GLIBC_2.2.5"])
+def test_a_missing_function_that_is_never_called_goes_unnoticed(version, witness):
+    source = r"""
+        void gone(void);
+        int main(int count, char **words) {
+            if (count > 1) gone();
+            printf("%d %d ", errno, !dlerror());
+            printf("%d", !!dlopen("./plugin.so", RTLD_LAZY));
+        }"""
+    write(".", {"versions": f"{version} {{ global: *; }};"})
+    library = compile_library("libold.so", "void gone(void) {}", "-Wl,--version-script=versions")
+    compile_c("tool", source, "-Wl,-z,lazy", library)
+    compile_library("libold.so", "void other(void) {}", "-Wl,--version-script=versions")
+    compile_library("plugin.so", "void gone(void); void unused(void) { gone(); }", "-Wl,-z,lazy")
+    write("in", numbered(3))
+    assert set(both_ways("./tool", *witness).values()) == {b"0 1 1"}
+    assert execs("tool") == (3, 1)
+
+
+def test_a_copy_has_its_calls_to_the_c_library_bound_already():
+    source = r"""
+        extern void *_GLOBAL_OFFSET_TABLE_[];
+        int main(int count, char **words) {
+            void *wanted = dlsym(RTLD_DEFAULT, "getsid");
+            // The loader has the first three slots, and each function here has one.
+            for (int i = 3; i < 6; i++) if (_GLOBAL_OFFSET_TABLE_[i] == wanted) puts("bound");
+            return count > 1 && getsid(0);
+        }"""
+    compile_c("tool", source, "-fno-stack-protector", "-Wl,-z,lazy")
+    write("in", numbered(3))
+    run("in", "./tool", "out", "--warm", "-j1")
+    assert sorted(tree("out").values()) == [b"", b"bound\n", b"bound\n"]
+
+
+def test_the_c_library_and_the_loader_keep_their_protections():
+    write("in", numbered(3))
+    outputs = both_ways("awk '/libc.so|ld-linux/ { print $2, $3, $6 }' /proc/self/maps")
+    assert all(b"r-xp" in output for output in outputs.values())
+
+
 def make_setuid():
     os.chmod(compile_c("tool", COPIER), 0o4755)
 
@@ -354,7 +421,9 @@ def test_the_library_is_found_under_any_prefix_or_done_without(damage, expected,
 
 
 def test_the_library_names_no_version_of_the_c_library():
-    assert b"GLIBC_" not in (BUILD / LIBRARY).read_bytes() or os.uname().machine != "x86_64"
+    assert (
+        b"No version information" in shell(f"LC_ALL=C readelf -V '{BUILD / LIBRARY}'") or os.uname().machine != "x86_64"
+    )
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
