@@ -7,7 +7,7 @@
 // Before glibc 2.34 it is in a library that the program may not have.
 #pragma weak dladdr
 
-const void *library_of(any_function *function) {
+static const void *library_of(any_function *function) {
     Dl_info info;
     return dladdr && dladdr(__extension__(void *) function, &info) ? info.dli_fbase : NULL;
 }

@@ -2,7 +2,6 @@
 
 #include "preload/kernel.h"
 #include "preload/locale.h"
-#include "preload/pages.h"
 #include "preload/symbols.h"
 
 #include <sched.h>
@@ -74,7 +73,6 @@ void park(int socket, struct self *self, char **arguments, char **variables) {
     KERNEL(setpgid, 0, 0);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         KERNEL(close, fd);
-    pages_pass_on();
     symbols_bind_ahead();
     locale_load_ahead(variables);
     // That has grown the heap, and self_show would put its end back.

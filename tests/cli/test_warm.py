@@ -326,12 +326,6 @@ def test_a_copy_has_its_calls_to_the_c_library_bound_already():
     assert sorted(tree("out").values()) == [b"", b"bound\n", b"bound\n"]
 
 
-def test_the_c_library_and_the_loader_keep_their_protections():
-    write("in", numbered(3))
-    outputs = both_ways("awk '/libc.so|ld-linux/ { print $2, $3, $6 }' /proc/self/maps")
-    assert all(b"r-xp" in output for output in outputs.values())
-
-
 def make_setuid():
     os.chmod(compile_c("tool", COPIER), 0o4755)
 
