@@ -22,7 +22,9 @@ def survivors():
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_starts_nothing_keeps_finished_work_and_is_raised_again(number):
     write("in", numbered(100))
-    process = start("in", "cat; if [[ {name} > f0002 ]]; then echo $$ >>pids; sleep 300; fi", "out", "-j2")
+    command = "cat; if [[ {name} > f0002 ]]; then echo $$ >>pids; sleep 300; fi"
+    # The suite itself may run under nohup.
+    process = start("in", command, "out", "-j2", prefix=["env", "--default-signal=HUP"])
     wait_for(lambda: len(lines("pids")) == 2)
     process.send_signal(number)
     assert finish(process, -number, timeout=60).counts == {"done": 3, "pending": 97}
