@@ -75,7 +75,8 @@ enum exit_code status_print(const struct journal *journal) {
     print_activity(journal);
     if (journal->damaged)
         puts("The journal is damaged, so some files may be missing here, or shown as pending.");
-    print_failures(journal);
+    if (counts[STATUS_FAILED] > 0)
+        print_failures(journal);
     bool complete = index->listed && !journal->damaged && counts[STATUS_FAILED] + counts[STATUS_PENDING] == 0;
     return complete ? EXIT_ALL_DONE : EXIT_SOME_LEFT;
 }
