@@ -5,8 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { ARENA_BLOCK_SIZE = 256 << 10 };
+enum { ARENA_BLOCK_SIZE = 256 << 10, HUGE_PAGE = 2 << 20 };
 
 struct arena_block {
     struct arena_block *previous;
@@ -24,6 +25,14 @@ static void *checked(void *memory) {
 
 void *memory_zeroed(size_t count, size_t size) {
     return checked(calloc(count ? count : 1, size));
+}
+
+void *memory_table(size_t count, size_t size) {
+    char *table = memory_zeroed(count, size);
+    size_t bytes = count * size, skipped = -(uintptr_t)table % HUGE_PAGE;
+    if (bytes >= skipped + HUGE_PAGE)
+        madvise(table + skipped, (bytes - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return table;
 }
 
 void *memory_grow(void *items, size_t *capacity, size_t needed, size_t size) {

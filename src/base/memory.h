@@ -9,6 +9,8 @@
 #define NEVER_NULL __attribute__((returns_nonnull))
 
 void *memory_zeroed(size_t count, size_t size) NEVER_NULL;
+// The same, for an array that is used all over and in no order. A large one gets huge pages, if the kernel has them.
+void *memory_table(size_t count, size_t size) NEVER_NULL;
 // Returns `items`, moved if need be, with room for `needed` of them.
 void *memory_grow(void *items, size_t *capacity, size_t needed, size_t size) NEVER_NULL;
 char *string_copy(const char *text) NEVER_NULL;

@@ -6,13 +6,28 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_SLOT_COUNT = 1024 };
+enum { FIRST_SLOT_COUNT = 1024, LOOK_AHEAD = 16 };
+
+static uint64_t hash_name(const char *name) {
+    return hash_bytes(name, strlen(name), 0);
+}
+
+static uint8_t tag_of(uint64_t hash) {
+    return (uint8_t)(hash >> 56 | 1);
+}
+
+static void prefetch_entry(const struct entry *entry) {
+    if (entry) {
+        __builtin_prefetch(entry);
+        __builtin_prefetch(entry->name + sizeof(uint64_t));
+    }
+}
 
 // The name's slot, or else the free one that it would take. `*tag` is the tag that it has there.
 static size_t find_slot(const struct index *index, const char *name, uint8_t *tag) {
-    uint64_t hash = hash_bytes(name, strlen(name), 0);
+    uint64_t hash = hash_name(name);
     size_t mask = index->slot_count - 1, at = hash & mask;
-    *tag = (uint8_t)(hash >> 56 | 1);
+    *tag = tag_of(hash);
     __builtin_prefetch(&index->slots[at]);
     while (index->tags[at] && (index->tags[at] != *tag || strcmp(index->slots[at]->name, name) != 0))
         at = (at + 1) & mask;
@@ -20,16 +35,15 @@ static size_t find_slot(const struct index *index, const char *name, uint8_t *ta
 }
 
 static void grow(struct index *index) {
-    enum { LOOK_AHEAD = 16 };
     struct entry **old = index->slots;
     size_t old_count = index->slot_count;
     index->slot_count = old_count ? old_count * 2 : FIRST_SLOT_COUNT;
     free(index->tags);
-    index->tags = memory_zeroed(index->slot_count, 1);
-    index->slots = memory_zeroed(index->slot_count, sizeof(struct entry *));
+    index->tags = memory_table(index->slot_count, 1);
+    index->slots = memory_table(index->slot_count, sizeof(struct entry *));
     for (size_t i = 0; i < old_count; i++) {
-        if (i + LOOK_AHEAD < old_count && old[i + LOOK_AHEAD])
-            __builtin_prefetch(old[i + LOOK_AHEAD]->name);
+        if (i + LOOK_AHEAD < old_count)
+            prefetch_entry(old[i + LOOK_AHEAD]);
         if (!old[i])
             continue;
         uint8_t tag;
@@ -60,8 +74,25 @@ struct entry *index_intern(struct index *index, const char *name) {
     return index->slots[at];
 }
 
+void index_expect(struct index *index, const char *name) {
+    if (!index->slots)
+        return;
+    uint64_t *oldest = &index->expected[index->expected_count++ % COUNT_OF(index->expected)];
+    // By now the slot of the oldest name has arrived, and says where its entry is.
+    size_t mask = index->slot_count - 1, at = *oldest & mask;
+    while (index->tags[at] && index->tags[at] != tag_of(*oldest))
+        at = (at + 1) & mask;
+    if (index->tags[at])
+        prefetch_entry(index->slots[at]);
+    *oldest = hash_name(name);
+    __builtin_prefetch(&index->tags[*oldest & mask]);
+    __builtin_prefetch(&index->slots[*oldest & mask]);
+}
+
 struct entry *index_next(const struct index *index, size_t *cursor) {
     while (*cursor < index->slot_count) {
+        if (*cursor + LOOK_AHEAD < index->slot_count)
+            prefetch_entry(index->slots[*cursor + LOOK_AHEAD]);
         struct entry *entry = index->slots[(*cursor)++];
         if (entry)
             return entry;

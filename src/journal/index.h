@@ -31,6 +31,8 @@ struct index {
     uint8_t *tags; // for each slot, 0 or a little of its name's hash, which saves a look at most other entries
     size_t slot_count;
     size_t entry_count;
+    uint64_t expected[8]; // the hashes of the last names that index_expect was given
+    size_t expected_count;
     uint32_t record_count;
     struct job_record job; // the last run's; its `command` is NULL if there was none
     bool listed;           // that run's listing reached its end
@@ -40,6 +42,9 @@ struct index {
 struct entry *index_find(const struct index *index, const char *name);
 // Finds the entry, or adds it. Entries never move.
 struct entry *index_intern(struct index *index, const char *name) NEVER_NULL;
+// A hint that the name will be looked up, some dozens of names from now. A large index is far too big for the CPU's
+// caches, and each look-up would otherwise wait for memory three times.
+void index_expect(struct index *index, const char *name);
 // Steps through all entries, from a `cursor` of 0, until NULL.
 struct entry *index_next(const struct index *index, size_t *cursor);
 // Returns the entries that `wanted` accepts, in byte order of name, in a new array that ends with NULL.

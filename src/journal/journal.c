@@ -109,7 +109,7 @@ static int replay_segment(void *context, size_t at, struct reader *file, struct 
     if (strstr(name, "-" DRIVER_WRITER))
         journal->unsealed = string_ends(name, SEGMENT_OPEN);
     enum segment_end end;
-    if (segment_read_open(file, replay_record, journal, &end, err))
+    if (segment_read_open(file, &journal->index, replay_record, journal, &end, err))
         return -1;
     if (end == SEGMENT_DAMAGED || (end == SEGMENT_TORN && !string_ends(name, SEGMENT_OPEN)))
         note_damage(journal, string_copy(name), replay->before_run);
@@ -150,7 +150,7 @@ void journal_recall(const struct journal *journal, const struct entry *entry, st
 }
 
 struct compaction {
-    const struct index *index;
+    struct index *index;
     struct segment_writer draft;
     uint32_t ordinal;
 };
@@ -167,14 +167,15 @@ static int copy_if_live(void *context, const struct record *record, struct error
     return compaction->ordinal % DRAFT_STEP ? 0 : segment_flush(&compaction->draft, false, err);
 }
 
-static int copy_segment(void *compaction, size_t at, struct reader *file, struct error *err) {
+static int copy_segment(void *context, size_t at, struct reader *file, struct error *err) {
+    struct compaction *compaction = context;
     enum segment_end end;
     (void)at;
-    return segment_read_open(file, copy_if_live, compaction, &end, err);
+    return segment_read_open(file, compaction->index, copy_if_live, compaction, &end, err);
 }
 
 static int write_base(struct journal *journal, const char *draft, const char *base, struct error *err) {
-    const struct index *index = &journal->index;
+    struct index *index = &journal->index;
     struct compaction compaction = {.index = index};
     // Durable even under --no-sync, since the segments that it replaces may be.
     if (segment_stage(&compaction.draft, journal->store, draft, base, true, err))

@@ -130,6 +130,12 @@ bool record_decode(struct record *record, const void *bytes, size_t size) {
     return record->kind != 0 && !in.bad && in.at == in.end;
 }
 
+const char *record_peek_name(const void *bytes, size_t size) {
+    struct wire in = wire_over(bytes, size);
+    uint64_t kind = wire_number(&in);
+    return kind == RECORD_FILE || kind == RECORD_MARK ? wire_text(&in) : "";
+}
+
 void record_release(struct record *record) {
     job_record_release(&record->job);
     strings_release(&record->file.outputs);

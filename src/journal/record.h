@@ -99,6 +99,8 @@ void record_encode(const struct record *record, struct buf *out);
 // The record borrows from `bytes`. Release it even if this returns false.
 bool record_decode(struct record *record, const void *bytes, size_t size);
 void record_release(struct record *record);
+// The input's name alone, from bytes that nothing has checked; empty if they have none.
+const char *record_peek_name(const void *bytes, size_t size);
 
 void job_record_copy(struct job_record *to, const struct job_record *from);
 void job_record_release(struct job_record *job);

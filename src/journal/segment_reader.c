@@ -6,14 +6,16 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { READ_STEP = 256 << 10 };
+enum { READ_STEP = 256 << 10, ANNOUNCE_BYTES = 2048 };
 
 // A window on the file that slides forward.
 struct scan {
     struct reader *file;
     struct buf window;
-    size_t at;       // in the window
-    uint64_t offset; // of that same byte, in the file
+    size_t at;           // in the window
+    uint64_t offset;     // of that same byte, in the file
+    struct index *index; // may be NULL
+    uint64_t announced;  // the offset up to which it has heard of the names
     bool failed;
     struct error *err;
 };
@@ -48,6 +50,20 @@ static const char *peek_frame(struct scan *scan, uint64_t salt, size_t *size) {
     return hash_bytes(payload, *size, seed) == wire_load_fixed(frame + FRAME_CHECKSUM_AT, 8) ? payload : NULL;
 }
 
+static void announce_names(struct scan *scan) {
+    size_t ahead = scan->announced > scan->offset ? scan->announced - scan->offset : 0;
+    size_t left = scan->window.size - scan->at;
+    while (ahead < ANNOUNCE_BYTES && ahead + FRAME_PAYLOAD_AT <= left) {
+        const char *frame = scan->window.data + scan->at + ahead;
+        size_t size = wire_load_fixed(frame, 4);
+        if (size > left - ahead - FRAME_PAYLOAD_AT)
+            break;
+        index_expect(scan->index, record_peek_name(frame + FRAME_PAYLOAD_AT, size));
+        ahead += FRAME_PAYLOAD_AT + size;
+    }
+    scan->announced = scan->offset + ahead;
+}
+
 // Looks past the bad spot for a mark saying that it had been synced.
 static enum segment_end judge_bad_spot(struct scan *scan) {
     uint64_t bad = scan->offset;
@@ -73,6 +89,8 @@ static int read_frames(struct scan *scan, struct segment_cursor *cursor, record_
             *end = SEGMENT_ENDED;
             return 0;
         }
+        if (scan->index)
+            announce_names(scan);
         struct record record;
         bool valid = record_decode(&record, payload, size);
         int status = valid ? visit(context, &record, scan->err) : 0;
@@ -101,9 +119,9 @@ static int read_header(struct scan *scan, struct segment_cursor *cursor) {
     return 0;
 }
 
-static int scan_file(struct reader *file, struct segment_cursor *cursor, record_visitor *visit, void *context,
-                     enum segment_end *end, struct error *err) {
-    struct scan scan = {.file = file, .offset = cursor->offset, .err = err};
+static int scan_file(struct reader *file, struct index *index, struct segment_cursor *cursor, record_visitor *visit,
+                     void *context, enum segment_end *end, struct error *err) {
+    struct scan scan = {.file = file, .offset = cursor->offset, .index = index, .err = err};
     int status = cursor->offset == 0 ? read_header(&scan, cursor) : 0;
     if (cursor->offset > 0)
         status = read_frames(&scan, cursor, visit, context, end);
@@ -113,9 +131,9 @@ static int scan_file(struct reader *file, struct segment_cursor *cursor, record_
     return scan.failed ? -1 : status;
 }
 
-int segment_read_open(struct reader *file, record_visitor *visit, void *context, enum segment_end *end,
-                      struct error *err) {
-    return scan_file(file, &(struct segment_cursor){0}, visit, context, end, err);
+int segment_read_open(struct reader *file, struct index *index, record_visitor *visit, void *context,
+                      enum segment_end *end, struct error *err) {
+    return scan_file(file, index, &(struct segment_cursor){0}, visit, context, end, err);
 }
 
 int segment_read_on(struct store *store, const char *name, struct segment_cursor *cursor, record_visitor *visit,
@@ -123,7 +141,7 @@ int segment_read_on(struct store *store, const char *name, struct segment_cursor
     struct reader file;
     if (store_open_reader_at(store, name, cursor->offset, &file, err))
         return -1;
-    int status = scan_file(&file, cursor, visit, context, end, err);
+    int status = scan_file(&file, NULL, cursor, visit, context, end, err);
     reader_close(&file);
     return status;
 }

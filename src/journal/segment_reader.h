@@ -1,7 +1,7 @@
 // Reads the records of one segment.
 #pragma once
 
-#include "journal/record.h"
+#include "journal/index.h"
 
 enum segment_end {
     SEGMENT_ENDED,   // its end mark was reached
@@ -15,9 +15,9 @@ typedef int record_visitor(void *context, const struct record *record, struct er
 MUST_CHECK int segment_read(struct store *store, const char *name, record_visitor *visit, void *context,
                             enum segment_end *end, struct error *err);
 
-// The same, for one that is open and unread.
-MUST_CHECK int segment_read_open(struct reader *file, record_visitor *visit, void *context, enum segment_end *end,
-                                 struct error *err);
+// The same, for one that is open and unread. It tells `index` ahead of time which names are coming.
+MUST_CHECK int segment_read_open(struct reader *file, struct index *index, record_visitor *visit, void *context,
+                                 enum segment_end *end, struct error *err);
 
 // Where an earlier reading of a growing segment stopped. A zeroed one is at the start.
 struct segment_cursor {
