@@ -12,6 +12,9 @@ MILLION = 1_000_000
 # The quicker the command, the more of our own costs show.
 LINE = "mapstream -j2 --warm in md5sum out"
 FIND = "find in out -printf '%s %T@\\n' >/dev/null"
+STATUS = "mapstream --status out"
+# For what takes seconds or less, where one turn says little.
+SHORT_TURNS = 9
 
 
 class Tree:
@@ -35,6 +38,14 @@ class Tree:
                 raise SystemExit(f"wrong output: {self.folder}/out/{name}")
         return cost
 
+    def usual_rate(self) -> float:
+        rates = []
+        for turn in range(SHORT_TURNS):
+            rates.append(len(self.names) / self.run().seconds)
+            # Removing the outputs would slow the next turn: ext4 steps over inodes that were just freed.
+            (self.folder / "out").rename(self.folder / f"out{turn}")
+        return statistics.median(rates)
+
     def first_start(self) -> float:
         probe = "mapstream -q -j1 in 'date +%s.%N >began; false' probe --max-failures 1"
         asked = self.measure(f"date +%s.%N; {probe} 2>/dev/null; cat began").said.split()
@@ -45,7 +56,7 @@ def one_layout(what: str, few: Tree, many: Tree, first: Cost) -> Iterator[Readin
     start = many.first_start()
     yield Reading(f"{what}: the first command starts", f"after {start:.2f} s", "0.5", start <= 0.5)
     yield Reading("its memory", f"{first.mib:.0f} MiB", "150", first.mib <= 150)
-    rate, rate_of_few = MILLION / first.seconds, len(few.names) / few.run().seconds
+    rate, rate_of_few = MILLION / first.seconds, few.usual_rate()
     result = f"{rate:,.0f} files a second; {rate / rate_of_few:.2f} of that at {len(few.names):,}"
     yield Reading("its rate", result, "0.85", rate >= 0.85 * rate_of_few)
     turns = [(many.measure(LINE), many.measure(FIND)) for _ in range(3)]
@@ -55,8 +66,9 @@ def one_layout(what: str, few: Tree, many: Tree, first: Cost) -> Iterator[Readin
     yield Reading("a rerun with nothing to do", result, "1", ratio >= 1)
 
 
-def growth(what: str, tenth: Cost, whole: Cost) -> Reading:
-    seconds, memory = whole.seconds / tenth.seconds, whole.mib / tenth.mib
+def growth(what: str, turns: list[tuple[Cost, Cost]]) -> Reading:
+    seconds = statistics.median(whole.seconds / tenth.seconds for tenth, whole in turns)
+    memory = statistics.median(whole.mib / tenth.mib for tenth, whole in turns)
     result = f"{seconds:.1f} times the time, {memory:.1f} times the memory"
     return Reading(f"{what}, a million against 100,000", result, "10", max(seconds, memory) <= 10)
 
@@ -65,8 +77,8 @@ def tree(top: Path) -> Iterator[Reading]:
     few, tenth, many = (Tree(top, count, 1000) for count in (10_000, MILLION // 10, MILLION))
     first = many.run()
     yield from one_layout("a million files in 1,000 folders", few, many, first)
-    yield growth("a run", tenth.run(), first)
-    yield growth("`--status`", tenth.measure("mapstream --status out"), many.measure("mapstream --status out"))
+    yield growth("a run", [(tenth.run(), first)])
+    yield growth("`--status`", [(tenth.measure(STATUS), many.measure(STATUS)) for _ in range(SHORT_TURNS)])
 
 
 def flat(top: Path) -> Iterator[Reading]:
