@@ -1,6 +1,7 @@
 #include "attempt/scheduler.h"
 
 #include "attempt/attempt.h"
+#include "attempt/read_ahead.h"
 #include "base/retry.h"
 #include "commit/committer.h"
 #include "proc/cpus.h"
@@ -14,6 +15,7 @@ struct scheduler {
     struct run *run;
     struct slots slots;
     struct committer committer;
+    struct thread read_ahead;
 };
 
 static bool may_try_again(struct attempt *attempt, unsigned *faults, struct error *err) {
@@ -82,12 +84,15 @@ void scheduler_drain(struct run *run) {
     unsigned worker_count = count_workers(run);
     struct thread *workers = memory_zeroed(worker_count, sizeof *workers);
     slots_open(&scheduler.slots, run->job->jobs, run);
+    if (read_ahead_start(&scheduler.read_ahead, run, &err))
+        run_break(run, &err);
     for (unsigned i = 0; i < worker_count && !run->broken; i++) {
         if (thread_start(&workers[i], work, &scheduler, &err))
             run_break(run, &err);
     }
     for (unsigned i = 0; i < worker_count; i++)
         thread_join(&workers[i]);
+    read_ahead_stop(&scheduler.read_ahead, run);
     committer_finish(&scheduler.committer);
     slots_close(&scheduler.slots);
     free(workers);

@@ -6,10 +6,7 @@
 #include "run/naming.h"
 #include "store/content.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-
-enum { READ_AHEAD_BYTES = 64 << 10 };
 
 static int make_private_folder(struct run *run, const struct area *area, char **folder, struct error *err) {
     *folder = workspace_new_name(&run->workspace, area);
@@ -81,9 +78,6 @@ static int prepare_input(struct attempt *attempt, struct error *err) {
         return copy_input(attempt, &run->workspace.scratch, &attempt->fetched, err);
     if (job_uses(run->job, USES_INPUT_PATH))
         attempt->input_path = path_join(input->path, result->file.name);
-    // Millions of inputs are not in the page cache. This way, the disk works while the command starts.
-    if (attempt->input.fd >= 0)
-        posix_fadvise(attempt->input.fd, 0, READ_AHEAD_BYTES, POSIX_FADV_WILLNEED);
     return note_content(attempt, input, result->file.name, err);
 }
 

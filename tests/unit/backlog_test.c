@@ -28,7 +28,38 @@ TEST(big_files_come_first_and_the_rest_in_order) {
     index_release(&index);
 }
 
+static void push_small(struct backlog *backlog, struct entry *entries[], size_t count, struct index *index) {
+    for (size_t i = 0; i < count; i++) {
+        char name[24];
+        snprintf(name, sizeof name, "%zu", i);
+        entries[i] = index_intern(index, name);
+        backlog_push(backlog, entries[i], 1);
+    }
+}
+
+TEST(a_preview_shows_what_is_neither_taken_nor_shown) {
+    enum { TAKEN = 5, COUNT = TAKEN + 2 * BACKLOG_PREVIEW + 1 };
+    struct index index = {0};
+    struct backlog backlog;
+    struct entry *entries[COUNT], *coming[BACKLOG_PREVIEW];
+    backlog_init(&backlog);
+    push_small(&backlog, entries, COUNT, &index);
+    backlog_close(&backlog);
+    for (size_t i = 0; i < TAKEN; i++)
+        assert_ptr_equal(backlog_pop(&backlog), entries[i]);
+    for (size_t first = TAKEN; first + 1 < COUNT; first += BACKLOG_PREVIEW) {
+        assert_true(backlog_preview(&backlog, coming));
+        assert_memory_equal(coming, entries + first, sizeof coming);
+    }
+    assert_false(backlog_preview(&backlog, coming));
+    assert_int_equal(backlog_left(&backlog), COUNT - TAKEN);
+    assert_ptr_equal(backlog_pop(&backlog), entries[TAKEN]);
+    backlog_release(&backlog);
+    index_release(&index);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(big_files_come_first_and_the_rest_in_order)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(big_files_come_first_and_the_rest_in_order),
+                                       cmocka_unit_test(a_preview_shows_what_is_neither_taken_nor_shown)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
